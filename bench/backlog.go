@@ -11,22 +11,10 @@ import (
 const backlogOrigins = 100_000
 
 func backlog(l *lab) {
-	var small, large cost
-	l.scoped(func(l *lab) {
-		f, web := fillBacklog(l, *backlogs/10)
-		small = f.costOf(web, int64(*backlogs/20))
-		fmt.Printf("    %s\n", small)
-		f.awaitBacklog(0)
-		measureIdling(f)
-	})
-	l.scoped(func(l *lab) {
-		f, web := fillBacklog(l, *backlogs)
-		// Enough to take every origin through its first page and into its second.
-		large = f.costOf(web, int64(*backlogs*2/5))
-		fmt.Printf("    %s\n", large)
-		fmt.Printf("    peak memory: scheduler %d MB, NATS %d MB\n", f.scheduler.peakMegabytes(), f.nats[0].peakMegabytes())
-	})
-	fmt.Printf("  CPU per URL with the larger backlog: %.2f× that with the smaller\n", large.total()/small.total())
+	f, web := fillBacklog(l, *backlogs)
+	// Enough to take every origin through its first page and into its second.
+	fmt.Printf("  %s\n", f.costOf(web, int64(*backlogs*2/5)))
+	fmt.Printf("  peak memory: scheduler %d MB, NATS %d MB\n", f.scheduler.peakMegabytes(), f.nats[0].peakMegabytes())
 }
 
 // fillBacklog submits a list while the fleet is already fetching.
@@ -41,13 +29,15 @@ func fillBacklog(l *lab, urls int) (*fleet, *origins) {
 	return f, web
 }
 
-func measureIdling(f *fleet) {
+func idle(l *lab) {
 	const watched = 2 * time.Minute // the Go runtime collects once in this time
-	f.sleep(2 * time.Minute)        // until the last checkpoint is written
+	f, web := fillBacklog(l, backlogOrigins)
+	f.await("requests", time.Second, func() bool { return web.requests.Load() >= backlogOrigins })
+	f.sleep(2 * time.Minute) // until the last checkpoint is written
 	share := func(cpu time.Duration) float64 { return 100 * cpu.Seconds() / watched.Seconds() }
 	scheduler, nats, fetchers := f.scheduler.cpu(), f.nats.cpu(), f.fetchers.cpu()
 	f.sleep(watched)
-	fmt.Printf("    idle, in %% of a core: scheduler %.2f, NATS %.2f, fetcher %.2f\n", share(f.scheduler.cpu()-scheduler), share(f.nats.cpu()-nats), share(f.fetchers.cpu()-fetchers))
+	fmt.Printf("  in %% of a core: scheduler %.2f, NATS %.2f, fetcher %.2f\n", share(f.scheduler.cpu()-scheduler), share(f.nats.cpu()-nats), share(f.fetchers.cpu()-fetchers))
 }
 
 func restart(l *lab) {

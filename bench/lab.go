@@ -62,7 +62,7 @@ func (l *lab) scoped(run func(*lab)) {
 
 func (l *lab) build() {
 	l.binaries = l.dir
-	build := exec.CommandContext(l.ctx, "go", "build", "-C", "..", "-o", l.dir, "./cmd/...", "github.com/nats-io/nats-server/v2")
+	build := exec.CommandContext(l.ctx, "go", "build", "-C", *source, "-o", l.dir, "./cmd/...", "github.com/nats-io/nats-server/v2")
 	build.Stderr = os.Stderr
 	l.check(build.Run())
 }

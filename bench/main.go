@@ -23,9 +23,10 @@ import (
 var (
 	rounds   = flag.Int("rounds", 5, "how often compare, crawl, signing, intake, api, tags and relay repeat, for a median")
 	soakTime = flag.Duration("soak", 30*time.Minute, "length of the soak")
-	backlogs = flag.Int("backlog", 10_000_000, "URLs in the larger backlog; the smaller has a tenth")
+	backlogs = flag.Int("backlog", 10_000_000, "URLs in the backlog of backlog and restart")
 	hosts    = flag.Int("hosts", 1_000_000, "hosts in the broader crawl; the other has a tenth")
 
+	source       = flag.String("source", "..", "the checkout to build and measure, such as one of an earlier release")
 	squidProgram = flag.String("squid", "squid", "the Squid that relay runs: a name on the PATH, or a path")
 )
 
@@ -44,8 +45,9 @@ var benchmarks = []benchmark{
 	{"spread", "2,000 origins at 2/s at once", spread},
 	{"scale", "1 to 8 fetchers against origins that take 1 s", scale},
 	{"fleet", "CPU per URL of each daemon, with 1 and 3 replicas", fleetCost},
-	{"backlog", "memory, CPU and idling with 100,000 origins", backlog},
+	{"backlog", "memory and CPU with 10M URLs on 100,000 origins", backlog},
 	{"restart", "a scheduler's restart with that backlog, killed and stopped", restart},
+	{"idle", "CPU once 100,000 origins are finished", idle},
 	{"hosts", "memory, CPU and pauses with one URL on each of 1M hosts", manyHosts},
 	{"hosts-restart", "a scheduler's restart with those hosts, killed and stopped", manyHostsRestart},
 	{"rules", "memory and gaps with 3,000 sites that have 400 kB of robots.txt rules each", largeRules},
