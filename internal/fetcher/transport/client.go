@@ -187,12 +187,9 @@ func (c *Client) Close() {
 	c.pool.closeAll(func(*conn) bool { return true })
 }
 
-// authority returns the host of a site, and its port unless that is the default.
-func authority(site string) string { return site[strings.Index(site, "//")+2:] }
-
 // address returns the host and port of a site.
 func address(site string) string {
-	host := authority(site)
+	host := weburl.AuthorityOf(site)
 	switch {
 	case strings.LastIndexByte(host, ':') > strings.LastIndexByte(host, ']'):
 		return host

@@ -151,7 +151,7 @@ func (d *connector) guardAddress(ctx context.Context, _, dialled string, _ sysca
 // checkNotRelay refuses a site at the relay's own address, where a request would come round again.
 func (c *Client) checkNotRelay(site string, target netip.AddrPort) *Failure {
 	if netguard.Reaches(target, c.config.Relay) {
-		return &Failure{Refused: true, Text: authority(site) + " is this relay itself"}
+		return &Failure{Refused: true, Text: weburl.AuthorityOf(site) + " is this relay itself"}
 	}
 	return nil
 }

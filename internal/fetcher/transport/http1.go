@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tactfetch/tact/event"
+	"github.com/tactfetch/tact/internal/web/weburl"
 )
 
 func (x Exchange) sendHTTP1(request *Request) (*Response, *Failure) {
@@ -78,7 +79,7 @@ func (x Exchange) appendRequest(b []byte, r *Request) []byte {
 	if !forwarded {
 		target = target[len(x.site):]
 	}
-	b = appendAll(b, r.method(), " ", target, " HTTP/1.1\r\nHost: ", authority(x.site), "\r\n")
+	b = appendAll(b, r.method(), " ", target, " HTTP/1.1\r\nHost: ", weburl.AuthorityOf(x.site), "\r\n")
 	for _, h := range r.Headers {
 		// With this header a proxy answers a TRACE itself, and repeats its own password.
 		if !forwarded || h.Name != "Max-Forwards" || r.Method != http.MethodTrace {

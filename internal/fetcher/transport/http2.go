@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/tactfetch/tact/event"
+	"github.com/tactfetch/tact/internal/web/weburl"
 )
 
 const (
@@ -62,7 +63,7 @@ func (x Exchange) sendHTTP2(request *Request) (*Response, *Failure) {
 		header["User-Agent"] = nil // or net/http would add its own
 	}
 	// net/url would escape the target anew; in this form it passes untouched.
-	target := &url.URL{Scheme: "https", Host: authority(x.site), Opaque: request.URL[len("https:"):]}
+	target := &url.URL{Scheme: "https", Host: weburl.AuthorityOf(x.site), Opaque: request.URL[len("https:"):]}
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &Response{exchange: x, clock: x.startClock(time.Now()), timer: time.AfterFunc(x.timeout, cancel), cancel: cancel, streams: request.Streams}
 	sent := &http.Request{Method: request.method(), URL: target, Header: header}
