@@ -9,12 +9,12 @@ import (
 	"github.com/tactfetch/tact/internal/machine"
 )
 
-// The heap may grow by a headroom between collections, or by headroomPercent if that is more.
-// A list run gets a larger one: it makes the garbage of a whole pipeline, and it ends.
+// The heap may grow by half between collections, within these bounds, but always by a tenth.
+// A list run starts with more: it makes the garbage of a whole pipeline, and it ends.
 const (
-	usualHeadroom   = 48 << 20
-	listRunHeadroom = 64 << 20
-	headroomPercent = 10
+	leastHeadroom        = 48 << 20
+	leastListRunHeadroom = 64 << 20
+	mostHeadroom         = 128 << 20
 )
 
 // listRunHugePages covers the heap of an ordinary list run, with its headroom.
@@ -45,13 +45,18 @@ func tuneGC() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	// The runtime counts from 4 MiB, however small the heap is.
-	heap := max(machine.LiveHeap(), 4<<20)
-	headroom := int64(usualHeadroom)
+	least := int64(leastHeadroom)
 	if isListRun.Load() {
-		headroom = listRunHeadroom
+		least = leastListRunHeadroom
 	}
-	debug.SetGCPercent(max(headroomPercent, int(100*headroom/heap)))
+	debug.SetGCPercent(gcPercent(machine.LiveHeap(), least))
 	// This runs again after the next collection. A pointer keeps the object from sharing an allocation.
 	runtime.AddCleanup(new(*byte), func(struct{}) { tuneGC() }, struct{}{})
+}
+
+// gcPercent returns the headroom for a live heap, as GOGC would give it.
+func gcPercent(heap, least int64) int {
+	heap = max(heap, 4<<20) // the runtime counts from there, however small the heap is
+	headroom := min(max(heap/2, least), mostHeadroom)
+	return int(max(100*headroom/heap, 10))
 }
