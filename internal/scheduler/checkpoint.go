@@ -46,7 +46,7 @@ func (u unsaved) due(sites int, since time.Duration, limits store.Limits) bool {
 		interval = min(interval, limits.OutcomeAge/4)
 	}
 	// A submission is replayed about five times as fast as a record.
-	longReplay := u.records+u.submissions/5 >= max(100_000, sites/6)
+	longReplay := u.records+u.submissions/5 >= max(200_000, sites/6)
 	old := u != (unsaved{}) && since >= interval
 	return longReplay || old || nearsLimit(u.workBytes, limits.WorkBytes) || nearsLimit(u.recordBytes, limits.OutcomeBytes)
 }
