@@ -121,11 +121,20 @@ func appendFlag(b []byte, field byte, isSet bool) []byte {
 
 // DecodeEntry reverses [AppendEntry]. The entry shares no memory with b.
 func DecodeEntry(b []byte, site string) (*Entry, error) {
-	e := &Entry{Kind: event.KindPage}
+	e := new(Entry)
+	if err := e.Decode(b, site); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Decode is [DecodeEntry] into e, of which it keeps nothing.
+func (e *Entry) Decode(b []byte, site string) error {
+	*e = Entry{Kind: event.KindPage}
 	for len(b) > 0 {
 		size, n := binary.Uvarint(b[1:])
 		if n <= 0 || size > uint64(len(b)-1-n) {
-			return nil, errDamagedEntry
+			return errDamagedEntry
 		}
 		e.setField(b[0], b[1+n:][:size], site)
 		b = b[1+n+int(size):]
@@ -133,7 +142,7 @@ func DecodeEntry(b []byte, site string) (*Entry, error) {
 	if e.URL == "" {
 		e.URL = e.RequestURL
 	}
-	return e, nil
+	return nil
 }
 
 func (e *Entry) setField(field byte, value []byte, site string) {

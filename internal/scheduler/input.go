@@ -79,8 +79,12 @@ func (t *term) parse(work protocol.WorkMessage) (lines int, add func(now time.Ti
 		message := engine.ParseCrawl(work)
 		return message.Len(), func(now time.Time) { t.engine.AddCrawl(now, message) }
 	}
-	submissions := engine.ParseWork(work)
-	return len(submissions), func(now time.Time) { t.engine.AddWork(now, work.Seq, submissions) }
+	clear(t.parsed)
+	if len(t.parsed) > protocol.MaxBatch {
+		t.parsed = nil // the room of an unusual message is not worth keeping
+	}
+	t.parsed = engine.ParseWork(t.parsed[:0], work)
+	return len(t.parsed), func(now time.Time) { t.engine.AddWork(now, work.Seq, t.parsed) }
 }
 
 // linksLackRoom reports that the frontier must pass its limit for a while. It drains only as

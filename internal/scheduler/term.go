@@ -30,6 +30,8 @@ type term struct {
 	// started is on the monotonic clock, and startedWall the same moment on the wall clock.
 	started, startedWall time.Time
 
+	// parsed has the work message that is being taken in. Each uses the room of the one before.
+	parsed []engine.Submission
 	// relied is what the oldest checkpoint that is kept covers, or zero until one is relied on.
 	relied store.Progress
 	// dropped is what [term.dropReadRecords] last acted on.

@@ -23,7 +23,7 @@ type Item[H any] struct {
 
 // Table has one item for each name. The zero value is empty.
 type Table[H any] struct {
-	places map[key]place
+	places map[Key]place
 	// blocks has nil for the numbers in unused. Items are appended to the one numbered last.
 	blocks []*block[H]
 	unused []int32
@@ -31,13 +31,14 @@ type Table[H any] struct {
 	made   uint64
 }
 
-// key is 128 bits of hash with secret seeds, so that no two names have the same.
-type key [2]uint64
+// Key stands for a name in a map. It is 128 bits of hash with secret seeds, so that no two names have the same.
+type Key [2]uint64
 
 var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-func keyOf(name string) key {
-	return key{maphash.String(seeds[0], name), maphash.String(seeds[1], name)}
+// KeyOf returns the key of a name. It holds only in this process.
+func KeyOf(name string) Key {
+	return Key{maphash.String(seeds[0], name), maphash.String(seeds[1], name)}
 }
 
 type place struct{ block, index int32 }
@@ -72,7 +73,7 @@ func (t *Table[H]) Add(name string, header H, data []byte) {
 	b := t.blockFor(len(name) + len(data))
 	start := int32(len(b.bytes))
 	b.bytes = append(append(b.bytes, name...), data...)
-	t.places[keyOf(name)] = place{t.last, int32(len(b.entries))}
+	t.places[KeyOf(name)] = place{t.last, int32(len(b.entries))}
 	b.entries = append(b.entries, entry[H]{header, start, start + int32(len(name)), int32(len(b.bytes))})
 	b.isRemoved = append(b.isRemoved, false)
 	b.live++
@@ -80,7 +81,7 @@ func (t *Table[H]) Add(name string, header H, data []byte) {
 
 func (t *Table[H]) blockFor(size int) *block[H] {
 	if t.places == nil {
-		t.places = map[key]place{}
+		t.places = map[Key]place{}
 		return t.addBlock(size)
 	}
 	full := t.last
@@ -108,7 +109,7 @@ func (t *Table[H]) addBlock(size int) *block[H] {
 
 // Find returns the item of a name.
 func (t *Table[H]) Find(name string) (item Item[H], found bool) {
-	p, found := t.places[keyOf(name)]
+	p, found := t.places[KeyOf(name)]
 	if !found {
 		return item, false
 	}
@@ -120,7 +121,7 @@ func (t *Table[H]) Take(name string) (item Item[H], found bool) {
 	if t.Len() == 0 {
 		return item, false
 	}
-	k := keyOf(name)
+	k := KeyOf(name)
 	p, found := t.places[k]
 	if !found {
 		return item, false

@@ -58,7 +58,7 @@ func (r *treadmill) ReplyToHeartbeat(string, *protocol.HeartbeatReply) {}
 
 func (r *treadmill) submit(lines string) {
 	work := protocol.WorkMessage{Seq: r.engine.WorkSeq() + 1, Batch: true, Data: []byte(lines)}
-	r.engine.AddWork(r.now, work.Seq, engine.ParseWork(work))
+	r.engine.AddWork(r.now, work.Seq, engine.ParseWork(nil, work))
 }
 
 func (r *treadmill) answerNext() {

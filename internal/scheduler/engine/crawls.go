@@ -107,7 +107,7 @@ func (e *Engine) filter(c *runningCrawl, m *CrawlMessage) (admitted []Submission
 		verdict := c.Take(line.CrawlLine)
 		if entry := verdict.Admitted; entry != nil {
 			entry.Submitted = m.Stored
-			admitted = append(admitted, Submission{line.id, entry})
+			admitted = append(admitted, Submission{line.id, *entry})
 		}
 		if link := verdict.Skipped; link != nil && c.Rules.ListSkipped {
 			record = cmp.Or(record, &protocol.SkippedLinks{Crawl: c.ID, First: line.id})

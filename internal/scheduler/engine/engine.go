@@ -173,6 +173,7 @@ func New(config Config, out Output, key protocol.Key) (*Engine, error) {
 		frontier:        frontier.New(out),
 		origins:         map[string]*origin{},
 		sites:           map[string]*site{},
+		parked:          parkingLot{deliveries: deliveries{}, maxDeliveries: maxDeliveries},
 		key:             key,
 		unstored:        map[changeKey]event.Change{},
 		jobs:            jobs{byTag: map[string]*job{}},

@@ -27,25 +27,25 @@ type delivery struct {
 	submissions int32
 }
 
-func (b inbox) add(site string, s Submission) inbox {
+func (b inbox) add(site string, s *Submission) inbox {
 	var scratch [256]byte
-	entry := protocol.AppendEntry(scratch[:0], site, s.Entry)
+	entry := protocol.AppendEntry(scratch[:0], site, &s.Entry)
 	b = binary.AppendUvarint(b, uint64(s.ID))
 	b = append(binary.AppendUvarint(b, uint64(len(site))), site...)
 	return append(binary.AppendUvarint(b, uint64(len(entry))), entry...)
 }
 
-// next splits off the first submission.
-func (b inbox) next() (s Submission, rest inbox, err error) {
+// next splits off the first submission, and decodes it into s.
+func (b inbox) next(s *Submission) (rest inbox, err error) {
 	id, n := binary.Uvarint(b)
 	site, rest, hasSite := b[max(n, 0):].cutField()
 	entry, rest, hasEntry := rest.cutField()
 	if n <= 0 || !hasSite || !hasEntry {
-		return s, nil, fmt.Errorf("its inbox is cut short, %d bytes before the end", len(b))
+		return nil, fmt.Errorf("its inbox is cut short, %d bytes before the end", len(b))
 	}
 	s.ID = protocol.SubmissionID(id)
-	s.Entry, err = protocol.DecodeEntry(entry, string(site))
-	return s, rest, err
+	err = s.Entry.Decode(entry, string(site))
+	return rest, err
 }
 
 func (b inbox) cutField() (field, rest inbox, ok bool) {
@@ -58,7 +58,7 @@ func (b inbox) cutField() (field, rest inbox, ok bool) {
 
 // putInInbox reports whether a submission could be left with its origin, with no need to wake that.
 // Inboxes take nothing during a cancellation, which must find what it covers without delay.
-func (e *Engine) putInInbox(s Submission) bool {
+func (e *Engine) putInInbox(s *Submission) bool {
 	if e.parked.table.Len() == 0 || len(e.cancels) > 0 {
 		return false
 	}
@@ -75,11 +75,10 @@ func (e *Engine) putInInbox(s Submission) bool {
 	}
 	added := e.scratch.inbox[:0].add(site, s)
 	e.scratch.inbox = added
-	size := len(p.Inbox) + len(e.parked.deliveries[name].inbox) + len(added)
-	if size > min(allInboxBytes/max(e.parked.busySites, 1), maxInboxBytes) {
+	isDelivered := e.parked.deliver(&p, added)
+	if !isDelivered {
 		return false
 	}
-	e.parked.deliver(name, added)
 	e.frontier.Count(frontier.Usage{Bytes: int64(len(added))}, +1)
 	e.counts.backlog++
 	return true
@@ -87,12 +86,13 @@ func (e *Engine) putInInbox(s Submission) bool {
 
 // emptyInbox follows the waking of an origin.
 func (e *Engine) emptyInbox(b inbox) error {
+	var s Submission
 	for len(b) > 0 {
-		s, rest, err := b.next()
+		rest, err := b.next(&s)
 		if err != nil {
 			return err
 		}
-		e.pushSubmission(s, e.jobs.byTag[s.Entry.Tag])
+		e.pushSubmission(&s, e.jobs.byTag[s.Entry.Tag])
 		b = rest
 	}
 	return nil

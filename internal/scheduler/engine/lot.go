@@ -67,12 +67,17 @@ func (p *parkedOrigin) isRegrouped(registry *origins.Registry) bool {
 	return registry.OriginOf(p.Name) != p.Name
 }
 
+// deliveries has what inboxes have got since their origins were parked. An item of the
+// table cannot grow, and copying it for each submission would be most of the intake's work.
+type deliveries map[compact.Key]delivery
+
+func (d deliveries) to(name string) delivery { return d[compact.KeyOf(name)] }
+
 // parkingLot has the parked origins, and their sums.
 type parkingLot struct {
-	table compact.Table[parkedSummary]
-	// deliveries has what inboxes have got since their origins were added. An item of the
-	// table cannot grow, and copying it for each submission would be most of the intake's work.
-	deliveries                  map[string]delivery
+	table                       compact.Table[parkedSummary]
+	deliveries                  deliveries
+	maxDeliveries               int
 	sites, busySites, ruleBytes int
 	scratch                     []byte
 }
@@ -86,22 +91,28 @@ func (l *parkingLot) add(p *parkedOrigin) {
 	l.count(&p.parkedSummary, +1)
 }
 
-// deliver adds one submission to a parked origin's inbox.
-func (l *parkingLot) deliver(name string, submission inbox) {
-	if l.deliveries == nil {
-		l.deliveries = map[string]delivery{}
+// deliver adds one submission to a parked origin's inbox, and reports whether that had room.
+func (l *parkingLot) deliver(p *parkedOrigin, submission inbox) bool {
+	key := compact.KeyOf(p.Name)
+	d := l.deliveries[key]
+	room := min(allInboxBytes/max(l.busySites, 1), maxInboxBytes) - len(p.Inbox)
+	if len(d.inbox)+len(submission) > room {
+		return false
 	}
-	d := l.deliveries[name]
-	l.deliveries[strings.Clone(name)] = delivery{append(d.inbox, submission...), d.submissions + 1}
-	if len(l.deliveries) > maxDeliveries {
-		l.add(l.take(name))
+	if d.submissions == 1 {
+		d.inbox = slices.Grow(d.inbox, room-len(d.inbox)) // after a second, more are likely to come
 	}
+	l.deliveries[key] = delivery{append(d.inbox, submission...), d.submissions + 1}
+	if len(l.deliveries) > l.maxDeliveries {
+		l.add(l.take(p.Name))
+	}
+	return true
 }
 
 // backlogs yields the name and the backlog of each origin. The lot must not change meanwhile.
 func (l *parkingLot) backlogs(yield func(name string, backlog int) bool) {
 	for item := range l.table.All() {
-		if !yield(item.Name, int(item.Header.Backlog+l.deliveries[item.Name].submissions)) {
+		if !yield(item.Name, int(item.Header.Backlog+l.deliveries.to(item.Name).submissions)) {
 			return
 		}
 	}
@@ -114,8 +125,8 @@ func (l *parkingLot) take(name string) *parkedOrigin {
 		return nil
 	}
 	l.count(&item.Header, -1)
-	p := parkedOf(item, l.deliveries[name])
-	delete(l.deliveries, name)
+	p := parkedOf(item, l.deliveries.to(name))
+	delete(l.deliveries, compact.KeyOf(name))
 	return &p
 }
 
@@ -134,7 +145,11 @@ func parkedOf(item compact.Item[parkedSummary], d delivery) parkedOrigin {
 	p := parkedOrigin{Name: item.Name, parkedSummary: item.Header}
 	hosts, rest := item.Data[:p.hostBytes], item.Data[p.hostBytes:]
 	p.Hosts, p.Inbox, p.Packed = string(hosts), slices.Clip(rest[:p.inboxBytes]), rest[p.inboxBytes:]
-	p.Inbox = append(p.Inbox, d.inbox...)
+	if len(p.Inbox) == 0 {
+		p.Inbox = slices.Clip(d.inbox) // the usual case, which needs no copy
+	} else {
+		p.Inbox = append(p.Inbox, d.inbox...)
+	}
 	p.Backlog += d.submissions
 	p.Bytes += int64(len(d.inbox))
 	return p

@@ -13,6 +13,7 @@ import (
 	"github.com/tactfetch/tact/internal/protocol"
 	"github.com/tactfetch/tact/internal/scheduler/engine"
 	"github.com/tactfetch/tact/internal/scheduler/origins"
+	"github.com/tactfetch/tact/internal/web/weburl"
 )
 
 func newSqueezedWorld(t *testing.T, options ...func(*engine.Config)) *world {
@@ -474,5 +475,31 @@ func TestTheStatusRanksParkedOriginsWithTheirInboxes(t *testing.T) {
 	first := w.leader.engine.Status(w.now, event.StatusQuery{Limit: 1}).Origins[0]
 	if first.Origin != "h7.test" || first.Backlog != 4 {
 		t.Errorf("the largest backlog is that of %s, with %d", first.Origin, first.Backlog)
+	}
+}
+
+func TestInboxesKeepTheirOrderHoweverManyThereAre(t *testing.T) {
+	const hosts, each = 50, 40
+	w := newSqueezedWorld(t, rate(50), ignoreRobots)
+	w.parkUnfetched(numbered("http://h%d.test/0", hosts)...)
+	for n := 1; n < each; n++ {
+		w.submit(numbered(fmt.Sprintf("http://h%%d.test/%d", n), hosts)...)
+		w.run(100 * time.Millisecond)
+		if n == each/2 {
+			w.handOver()
+		}
+	}
+	w.addFetcher(4)
+	w.finish(10 * time.Minute)
+	next := map[string]int{}
+	for _, a := range w.web.arrivals {
+		site := weburl.SiteOf(a.entry.RequestURL)
+		if want := fmt.Sprint(site, "/", next[site]); a.entry.RequestURL != want {
+			t.Fatalf("%s was requested in place of %s", a.entry.RequestURL, want)
+		}
+		next[site]++
+	}
+	if len(w.web.arrivals) != hosts*each {
+		t.Errorf("%d URLs were requested, want %d", len(w.web.arrivals), hosts*each)
 	}
 }

@@ -59,7 +59,7 @@ func (s *site) state() siteState {
 type Snapshot struct {
 	header, jobsAndCrawls bytes.Buffer
 	parked                iter.Seq[compact.Item[parkedSummary]]
-	deliveries            map[string]delivery
+	deliveries            deliveries
 	origins               []origins.State
 	sites                 []siteState
 	// awake is what the sites that are awake, and the crawls, have of the frontier's pages.
@@ -137,8 +137,10 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	if _, err := w.Write(s.jobsAndCrawls.Bytes()); err != nil {
 		return err
 	}
+	var line parkedOrigin
 	for item := range s.parked {
-		if err := protocol.WriteLine(w, new(parkedOf(item, s.deliveries[item.Name]))); err != nil {
+		line = parkedOf(item, s.deliveries.to(item.Name))
+		if err := protocol.WriteLine(w, &line); err != nil {
 			return err
 		}
 	}

@@ -14,21 +14,22 @@ import (
 // Submission is one line of a work message, parsed.
 type Submission struct {
 	ID    protocol.SubmissionID
-	Entry *protocol.Entry
+	Entry protocol.Entry
 }
 
-// ParseWork parses a work message. It needs no engine, so it can run beside one.
-func ParseWork(w protocol.WorkMessage) (submissions []Submission) {
+// ParseWork appends the submissions of a work message. It needs no engine, so it can run beside one.
+func ParseWork(submissions []Submission, w protocol.WorkMessage) []Submission {
 	for id, line := range w.LinesWithRevisits() {
 		entry := protocol.ParseEntry(line.Submission)
 		entry.Revisit = line.Revisit
 		entry.Submitted = w.Stored
-		submissions = append(submissions, Submission{id, entry})
+		submissions = append(submissions, Submission{id, *entry})
 	}
 	return submissions
 }
 
 // AddWork takes in the next message of the work stream. It ignores one that it has had.
+// It keeps no part of the slice, which the caller may use again.
 func (e *Engine) AddWork(now time.Time, seq uint64, submissions []Submission) {
 	if seq <= e.workSeq {
 		return
@@ -36,7 +37,8 @@ func (e *Engine) AddWork(now time.Time, seq uint64, submissions []Submission) {
 	e.parkWhileRecovering(now)
 	e.LoseWork(now, seq-1)
 	e.workSeq = seq
-	for _, s := range submissions {
+	for i := range submissions {
+		s := &submissions[i]
 		j := e.jobs.add(cmp.Or(s.Entry.Submitted, now), s.Entry.Tag)
 		isPut := e.putInInbox(s)
 		if !isPut {
@@ -46,9 +48,9 @@ func (e *Engine) AddWork(now time.Time, seq uint64, submissions []Submission) {
 }
 
 // pushSubmission adds a submission that has been counted for its job, which may be nil.
-func (e *Engine) pushSubmission(s Submission, j *job) {
+func (e *Engine) pushSubmission(s *Submission, j *job) {
 	site := e.site(weburl.SiteOf(s.Entry.RequestURL)) // first, since an inbox may change what the job gets
-	lane := e.push(site, protocol.LaneOf(s.Entry.Priority), uint64(s.ID), s.Entry, s.ID.Seq(), j != nil && !j.Shares)
+	lane := e.push(site, protocol.LaneOf(s.Entry.Priority), uint64(s.ID), &s.Entry, s.ID.Seq(), j != nil && !j.Shares)
 	if j != nil && lane.IsShared() {
 		j.Shares = true
 	}

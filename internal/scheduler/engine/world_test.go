@@ -338,7 +338,7 @@ func (l *leader) readWork(through uint64) {
 		if work := l.work[seq-1]; work.IsCrawl() {
 			l.engine.AddCrawl(l.now, engine.ParseCrawl(work))
 		} else {
-			l.engine.AddWork(l.now, seq, engine.ParseWork(work))
+			l.engine.AddWork(l.now, seq, engine.ParseWork(nil, work))
 		}
 		l.advance()
 	}
