@@ -437,16 +437,38 @@ func TestOriginsThatHaveLostTheirWorkHoldUpNoOther(t *testing.T) {
 
 func TestANewLeaderPassesOverOriginsThatWereFinishedSinceItsCheckpoint(t *testing.T) {
 	const hosts = 1200
+	for _, each := range []int{1, 3} {
+		w := newSqueezedWorld(t, ignoreRobots)
+		for n := range each {
+			w.parkUnfetched(numbered(fmt.Sprintf("http://h%%d.test/%d", n), hosts)...)
+		}
+		w.leader.save()
+		w.addFetcher(4)
+		w.runUntil(time.Hour, func() bool { return len(w.finals) >= 1000*each })
+		w.elect()
+		start := w.now
+		w.runUntil(time.Hour, func() bool { return len(w.finals) >= 1020*each })
+		if took := w.now.Sub(start); took > 10*time.Second {
+			t.Errorf("with %d URLs a host, the crawl went on after %s", each, took)
+		}
+	}
+}
+
+func TestLaterChangesDoNotTouchASnapshot(t *testing.T) {
 	w := newSqueezedWorld(t, ignoreRobots)
-	w.parkUnfetched(numbered("http://h%d.test/", hosts)...)
-	w.leader.save()
+	w.parkUnfetched(numbered("http://h%d.test/", 10)...)
+	w.parkUnfetched("http://h1.test/a", "http://h1.test/b", "http://h2.test/a")
+	want, _ := w.snapshotOf(w.leader.engine)
+	snapshot, err := w.leader.engine.Snapshot()
+	w.check(err)
+
+	w.parkUnfetched("http://h1.test/c", "http://h3.test/a")
 	w.addFetcher(4)
-	w.runUntil(time.Hour, func() bool { return len(w.finals) >= 1000 })
-	w.elect()
-	start := w.now
-	w.runUntil(time.Hour, func() bool { return len(w.finals) >= 1020 })
-	if took := w.now.Sub(start); took > 10*time.Second {
-		t.Errorf("the crawl went on after %s", took)
+	w.finish(time.Minute)
+	var got strings.Builder
+	w.check(snapshot.Encode(&got))
+	if got.String() != string(want) {
+		t.Errorf("the snapshot has become\n%s\nwant\n%s", &got, want)
 	}
 }
 

@@ -177,6 +177,7 @@ func (l *Lane) remove(q *Queue, position uint64, mark protocol.Mark) bool {
 			return false
 		}
 		l.done = slices.Insert(l.done, end, removal{position, mark})
+		l.skipRemovedInTail(q)
 		return true
 	}
 	i, found := l.findOpen(position)
@@ -190,6 +191,23 @@ func (l *Lane) remove(q *Queue, position uint64, mark protocol.Mark) bool {
 	l.open = slices.Delete(l.open, i, i+1)
 	q.noteGone(l, position)
 	return true
+}
+
+// skipRemovedInTail moves the cursor past the removed entries that come next, unless they are in pages.
+// Recovery opens no entry, and would otherwise leave a lane behind for each site that it finishes.
+// Their marks agree, since [Lane.mayHold] has seen them.
+func (l *Lane) skipRemovedInTail(q *Queue) {
+	for len(l.pages) == 0 && len(l.done) > 0 {
+		position, _, _ := l.tail.next()
+		if position != l.done[0].position {
+			return
+		}
+		l.shiftTail(q)
+		l.cursor = position
+		l.waiting--
+		l.done = l.done[1:]
+		q.noteGone(l, position)
+	}
 }
 
 // mayHold reports whether an entry past the cursor may have that position and mark. Only
