@@ -14,6 +14,7 @@ import (
 
 const (
 	// allInboxBytes is shared evenly between the inboxes, and none has more than maxInboxBytes.
+	// One keeps its room when more origins come, so for a while they can have twice as much in all.
 	allInboxBytes = 64 << 20
 	maxInboxBytes = 1 << 10
 )

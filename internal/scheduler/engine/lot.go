@@ -71,7 +71,12 @@ func (p *parkedOrigin) isRegrouped(registry *origins.Registry) bool {
 // table cannot grow, and copying it for each submission would be most of the intake's work.
 type deliveries map[compact.Key]delivery
 
-func (d deliveries) to(name string) delivery { return d[compact.KeyOf(name)] }
+func (d deliveries) to(name string) delivery {
+	if len(d) == 0 {
+		return delivery{} // a status would otherwise hash a million names
+	}
+	return d[compact.KeyOf(name)]
+}
 
 // parkingLot has the parked origins, and their sums.
 type parkingLot struct {
@@ -92,6 +97,7 @@ func (l *parkingLot) add(p *parkedOrigin) {
 }
 
 // deliver adds one submission to a parked origin's inbox, and reports whether that had room.
+// The origin is as the table has it, without its delivery.
 func (l *parkingLot) deliver(p *parkedOrigin, submission inbox) bool {
 	key := compact.KeyOf(p.Name)
 	d := l.deliveries[key]
@@ -104,7 +110,7 @@ func (l *parkingLot) deliver(p *parkedOrigin, submission inbox) bool {
 	}
 	l.deliveries[key] = delivery{append(d.inbox, submission...), d.submissions + 1}
 	if len(l.deliveries) > l.maxDeliveries {
-		l.add(l.take(p.Name))
+		l.add(l.take(p.Name)) // which moves the delivery into the table
 	}
 	return true
 }

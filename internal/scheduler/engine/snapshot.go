@@ -66,8 +66,8 @@ type Snapshot struct {
 	awake frontier.Usage
 }
 
-// Snapshot copies what is awake, and shares what is parked. So it takes a small part of
-// the time that [Snapshot.Encode] does, for which the engine need not stand still.
+// Snapshot copies what is awake and the list of deliveries, and shares the rest. So it takes a small
+// part of the time that [Snapshot.Encode] does, for which the engine need not stand still.
 func (e *Engine) Snapshot() (*Snapshot, error) {
 	s := &Snapshot{
 		parked:     e.parked.table.Snapshot(),

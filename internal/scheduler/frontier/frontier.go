@@ -23,7 +23,7 @@ import (
 type Pager interface {
 	// WritePage stores a page and returns its sequence number.
 	WritePage(page []byte) uint64
-	// ReadPage asks for a page, to be delivered to [Queue.Load] later.
+	// ReadPage asks for a page, to be delivered to [Queue.Load] later, with a call of [Frontier.EndRead].
 	ReadPage(site string, seq uint64)
 	// FreePage says that no checkpoint from now on refers to the page.
 	FreePage(seq uint64)
