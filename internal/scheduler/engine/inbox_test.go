@@ -8,13 +8,17 @@ import (
 	"time"
 
 	"github.com/tactfetch/tact/event"
+	"github.com/tactfetch/tact/internal/scheduler/engine"
 	"github.com/tactfetch/tact/internal/scheduler/origins"
-	"github.com/tactfetch/tact/internal/web/weburl"
 )
 
 func TestAListThatGoesRoundParkedOriginsKeepsItsOrder(t *testing.T) {
-	const hosts, rounds = 20, 50
-	w := newSqueezedWorld(t, ignoreRobots)
+	t.Run("at the default rate", func(t *testing.T) { goRoundParkedOrigins(t, 20, 50, ignoreRobots) })
+	t.Run("at a high rate", func(t *testing.T) { goRoundParkedOrigins(t, 50, 40, ignoreRobots, rate(50)) })
+}
+
+func goRoundParkedOrigins(t *testing.T, hosts, rounds int, options ...func(*engine.Config)) {
+	w := newSqueezedWorld(t, options...)
 	w.parkUnfetched(numbered("http://h%d.test/0", hosts)...)
 	for round := 1; round < rounds; round++ {
 		w.submit(numbered(fmt.Sprintf("http://h%%d.test/%d", round), hosts)...)
@@ -27,7 +31,10 @@ func TestAListThatGoesRoundParkedOriginsKeepsItsOrder(t *testing.T) {
 		}
 	}
 	w.addFetcher(4)
-	w.finish(time.Hour)
+	w.finish(10 * time.Minute)
+	if len(w.web.arrivals) != hosts*rounds {
+		t.Errorf("%d URLs were requested, want %d", len(w.web.arrivals), hosts*rounds)
+	}
 	for _, host := range numbered("h%d.test", hosts) {
 		if got := w.web.arrivals.at(host).urls(); !slices.Equal(got, numbered("http://"+host+"/%d", rounds)) {
 			t.Errorf("%s saw %v", host, got)
@@ -76,31 +83,5 @@ func TestTheStatusRanksParkedOriginsWithTheirInboxes(t *testing.T) {
 	first := w.leader.engine.Status(w.now, event.StatusQuery{Limit: 1}).Origins[0]
 	if first.Origin != "h7.test" || first.Backlog != 4 {
 		t.Errorf("the largest backlog is that of %s, with %d", first.Origin, first.Backlog)
-	}
-}
-
-func TestInboxesKeepTheirOrderHoweverManyThereAre(t *testing.T) {
-	const hosts, each = 50, 40
-	w := newSqueezedWorld(t, rate(50), ignoreRobots)
-	w.parkUnfetched(numbered("http://h%d.test/0", hosts)...)
-	for n := 1; n < each; n++ {
-		w.submit(numbered(fmt.Sprintf("http://h%%d.test/%d", n), hosts)...)
-		w.run(100 * time.Millisecond)
-		if n == each/2 {
-			w.handOver()
-		}
-	}
-	w.addFetcher(4)
-	w.finish(10 * time.Minute)
-	next := map[string]int{}
-	for _, a := range w.web.arrivals {
-		site := weburl.SiteOf(a.entry.RequestURL)
-		if want := fmt.Sprint(site, "/", next[site]); a.entry.RequestURL != want {
-			t.Fatalf("%s was requested in place of %s", a.entry.RequestURL, want)
-		}
-		next[site]++
-	}
-	if len(w.web.arrivals) != hosts*each {
-		t.Errorf("%d URLs were requested, want %d", len(w.web.arrivals), hosts*each)
 	}
 }
